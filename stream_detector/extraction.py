@@ -3,6 +3,7 @@
 import hashlib
 import time
 from collections.abc import Callable, Iterator
+from contextlib import closing
 from dataclasses import dataclass
 from itertools import count
 from typing import NamedTuple
@@ -13,6 +14,7 @@ from stream_detector.arrays import Floats, Pixels
 from stream_detector.errors import Code, UploadError
 from stream_detector.faces.geometry import Face, FaceFinder, cut, overlap
 from stream_detector.faces.tracker import Tracker
+from stream_detector.media.ahead import read_ahead
 from stream_detector.media.container import Content, open_bytes, open_container, size_of, video_streams
 from stream_detector.media.sampling import Moments
 from stream_detector.media.video import Video
@@ -45,6 +47,7 @@ class Reading:
     read_s: float = 0
     frames: int = 0
     damaged: bool = False
+    decode_s: float = 0
     faces_s: float = 0
     """Time spent finding and cropping faces."""
 
@@ -72,25 +75,26 @@ class Extraction:
         threads: int = 1,
         on_progress: Callable[[], None] = lambda: None,
     ) -> Iterator[list[Sample]]:
-        """The faces of each sampled frame. `reading` comes with the content's hash, and is filled in on the way."""
+        """The faces of each sampled frame. `reading` comes with the content's hash, and is filled in on the way.
+
+        `on_progress` is called from the thread that decodes.
+        """
         judging = self.judging
         sampling = self._sampling(seed=bytes.fromhex(reading.media.sha256 or ""))
         numbers = count()
         for video in self._videos(content, threads, on_progress):
             tracker = Tracker(finder, judging.min_face_px, judging.deep_every_s, numbers)
-            for time_s, picture in video.pictures(sampling):
-                if not reading.frames:
-                    shape = {"width": picture.shape[1], "height": picture.shape[0], "codec": video.codec}
-                    reading.media = reading.media.model_copy(update=shape | {"duration_s": video.declared_s})
-                reading.frames += 1
-                started = time.monotonic()
-                faces = tracker.update(time_s, picture)
-                if len(faces) > self.limits.max_faces:
-                    message = f"{len(faces)} faces at {time_s:.1f} s; the limit is {self.limits.max_faces} (max_faces)"
-                    raise UploadError(Code.TOO_MANY_FACES, message)
-                samples = [self._sample(track, time_s, face, picture) for track, face in faces]
-                reading.faces_s += time.monotonic() - started
-                yield samples
+            with closing(read_ahead(video.pictures(sampling))) as pictures:
+                for time_s, picture in pictures:
+                    if not reading.frames:
+                        shape = {"width": picture.shape[1], "height": picture.shape[0], "codec": video.codec}
+                        reading.media = reading.media.model_copy(update=shape | {"duration_s": video.declared_s})
+                    reading.frames += 1
+                    started = time.monotonic()
+                    samples = self._samples_in(picture, time_s, tracker)
+                    reading.faces_s += time.monotonic() - started
+                    yield samples
+            reading.decode_s += video.decode_s
             reading.read_s = max(reading.read_s, video.read_s)
             reading.damaged |= video.damaged
             duration_s = max(reading.read_s, (video.declared_s or 0) if video.damaged else 0)
@@ -109,6 +113,13 @@ class Extraction:
         for index in others:
             with open_container(content, self.limits.max_pixels) as container:
                 yield Video(container, index, self.limits, threads, on_progress)
+
+    def _samples_in(self, picture: Pixels, time_s: float, tracker: Tracker) -> list[Sample]:
+        faces = tracker.update(time_s, picture)
+        if len(faces) > self.limits.max_faces:
+            message = f"{len(faces)} faces at {time_s:.1f} s; the limit is {self.limits.max_faces} (max_faces)"
+            raise UploadError(Code.TOO_MANY_FACES, message)
+        return [self._sample(track, time_s, face, picture) for track, face in faces]
 
     def _sample(self, track: int, time_s: float, face: Face, picture: Pixels) -> Sample:
         height, width = picture.shape[:2]

@@ -103,9 +103,10 @@ class Pipeline:
         queued_at = time.monotonic()
         with self.pool.borrow(size_of(job.content)) as worker:
             queued_s = time.monotonic() - queued_at
-            scoring.findings.reading, seconds = worker.extract(job, on_samples)
+            scoring.findings.reading = reading = worker.extract(job, on_samples)
         scoring.collect()
-        for stage, spent in (seconds | {"queue": queued_s, "ensemble": scoring.seconds}).items():
+        stages = {"queue": queued_s, "decode": reading.decode_s, "faces": reading.faces_s, "ensemble": scoring.seconds}
+        for stage, spent in stages.items():
             metrics.stage_seconds.labels(stage).observe(spent)
 
     def close(self) -> None:

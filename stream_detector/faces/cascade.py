@@ -9,7 +9,7 @@ import numpy as np
 
 from stream_detector.arrays import Floats, Pixels
 from stream_detector.faces.geometry import Face, Square, cut, distinct, roll
-from stream_detector.faces.pyramid import WINDOW_PX, Level, build_levels, mosaic
+from stream_detector.faces.pyramid import WINDOW_PX, Level, build_levels, mosaic, strips
 
 Network = Callable[[Pixels], Sequence[Floats]]
 
@@ -65,7 +65,8 @@ class Cascade:
         return _squares(_suppressed(boxes, classes[passed, 1], 0.5))
 
     def _propose(self, levels: list[Level], width: int, height: int) -> Floats:
-        shifts, classes = self.pnet(mosaic(levels)[None])
+        answers = [self.pnet(strip[None]) for strip in strips(mosaic(levels))]
+        shifts, classes = (np.concatenate(parts, 2) for parts in zip(*answers, strict=True))
         boxes, scores = [], []
         for pixels, left, top in levels:
             rows, columns = ((side - WINDOW_PX) // 2 + 1 for side in pixels.shape[:2])

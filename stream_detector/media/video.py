@@ -2,6 +2,7 @@
 
 import bisect
 import math
+import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from itertools import islice
@@ -45,7 +46,7 @@ class Video:
         self._origin_s = self._file_start_s
         self._packets_end_s = self._file_end_s = 0.0
         self.codec: str = self._decoder.codec.canonical_name
-        self.read_s = 0.0
+        self.read_s = self.decode_s = 0.0
         self.damaged = False
         self.declared_s = self._declared_s()
         self._check_size(self._decoder.width, self._decoder.height)
@@ -57,9 +58,14 @@ class Video:
             chosen = on_screen(self._frames(sampling), sampling)
         else:
             chosen = ((start_s, frame) for start_s, _, frame in islice(self._frames(None), 0, None, sampling))
+        resumed = time.monotonic()
         for time_s, frame in chosen:
             self._check_size(frame.width, frame.height)
-            yield time_s, displayed(frame, self._pixel_aspect)
+            picture = displayed(frame, self._pixel_aspect)
+            self.decode_s += time.monotonic() - resumed
+            yield time_s, picture
+            resumed = time.monotonic()
+        self.decode_s += time.monotonic() - resumed
         if not self.read_s:
             self._check_size(self._decoder.width, self._decoder.height)
             message = f"no frame of the {self.codec} video could be decoded; it is damaged, encrypted or too large"

@@ -3,6 +3,7 @@
 import os
 import resource
 import sys
+import threading
 import time
 from contextlib import suppress
 from multiprocessing.connection import Connection
@@ -11,11 +12,11 @@ from pathlib import Path
 import cv2
 
 from stream_detector.errors import Code, UploadError
-from stream_detector.extraction import Extraction, Reading
+from stream_detector.extraction import Extraction, Reading, Sample
 from stream_detector.faces.geometry import FaceFinder
 from stream_detector.faces.networks import load_finder
 from stream_detector.verdicts.schema import Media
-from stream_detector.workers.messages import Finished, Job, Progress, Setup
+from stream_detector.workers.messages import Job, Progress, Setup
 
 SIGN_OF_LIFE_S = 0.25
 LONG_VIDEO_S, LONG_WORK_S = 300, 20
@@ -28,28 +29,23 @@ class Work:
         self._reading = Reading(Media(sha256=job.sha256))
         self._signed_at, self._cpu_before_s = time.monotonic(), time.process_time()
         self._lowered = False
+        self._sending = threading.Lock()  # The thread that decodes gives signs of life too.
 
-    def run(self, extraction: Extraction, finder: FaceFinder) -> Finished:
-        started = time.monotonic()
-        sending_s = 0.0
-        for samples in extraction.samples(self._job.content, self._reading, finder, self._job.threads, self._alive):
-            if samples:
-                sending_s -= time.monotonic()
-                self._connection.send(Progress(samples, self._lowered))
-                sending_s += time.monotonic()
-            self._alive()
-        faces_s = self._reading.faces_s
-        return Finished(self._reading, {"faces": faces_s, "decode": time.monotonic() - started - faces_s - sending_s})
+    def run(self, extraction: Extraction, finder: FaceFinder) -> Reading:
+        for samples in extraction.samples(self._job.content, self._reading, finder, self._job.threads, self._report):
+            self._report(samples)
+        return self._reading
 
-    def _alive(self) -> None:
-        if time.monotonic() - self._signed_at < SIGN_OF_LIFE_S:
+    def _report(self, samples: list[Sample] | None = None) -> None:
+        if not samples and time.monotonic() - self._signed_at < SIGN_OF_LIFE_S:
             return
         long_video = (self._reading.media.duration_s or 0) > LONG_VIDEO_S
-        if not self._lowered and (long_video or time.process_time() - self._cpu_before_s > LONG_WORK_S):
-            self._lowered = True
-            _lower_priority()
-        self._connection.send(Progress([], self._lowered))
-        self._signed_at = time.monotonic()
+        with self._sending:
+            if not self._lowered and (long_video or time.process_time() - self._cpu_before_s > LONG_WORK_S):
+                self._lowered = True
+                _lower_priority()
+            self._connection.send(Progress(samples or [], self._lowered))
+            self._signed_at = time.monotonic()
 
 
 def _lower_priority() -> None:
@@ -68,7 +64,7 @@ def _cap_memory(limit_bytes: int) -> None:
         resource.setrlimit(resource.RLIMIT_DATA, (limit_bytes, limit_bytes))
 
 
-def _outcome(work: Work, extraction: Extraction, finder: FaceFinder) -> Finished | UploadError:
+def _outcome(work: Work, extraction: Extraction, finder: FaceFinder) -> Reading | UploadError:
     try:
         return work.run(extraction, finder)
     except UploadError as error:

@@ -1,9 +1,9 @@
-"""What passes between the pipeline and a worker."""
+"""What passes between the pipeline and a worker. A job ends with its `Reading` or its `UploadError`."""
 
 from pathlib import Path
 from typing import NamedTuple
 
-from stream_detector.extraction import Extraction, Reading, Sample
+from stream_detector.extraction import Extraction, Sample
 from stream_detector.media.container import Content
 
 
@@ -24,8 +24,3 @@ class Progress(NamedTuple):
     samples: list[Sample]
     lowered: bool
     """The worker gave up its priority, which a process cannot take back."""
-
-
-class Finished(NamedTuple):
-    reading: Reading
-    seconds: dict[str, float]

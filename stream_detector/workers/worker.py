@@ -11,8 +11,8 @@ from multiprocessing import Pipe
 from typing import Any
 
 from stream_detector.errors import Code, UploadError
-from stream_detector.extraction import Sample
-from stream_detector.workers.messages import Finished, Job, Progress, Setup
+from stream_detector.extraction import Reading, Sample
+from stream_detector.workers.messages import Job, Progress, Setup
 
 START_TIMEOUT_S = 120
 CRASHES = (signal.SIGSEGV, signal.SIGBUS, signal.SIGABRT, signal.SIGILL, signal.SIGFPE)
@@ -52,7 +52,7 @@ class Worker:
             self._set_timeout(self._stall_timeout_s)
             self._started = True
 
-    def extract(self, job: Job, on_samples: Callable[[list[Sample]], None]) -> Finished:
+    def extract(self, job: Job, on_samples: Callable[[list[Sample]], None]) -> Reading:
         """`on_samples` is also called with none, a few times a second. If it raises, the worker is not used again."""
         self._sound = lowered = False
         self.wait_until_started()
