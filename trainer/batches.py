@@ -15,6 +15,8 @@ from trainer.forgeries.pairs import Pairs, pick
 from trainer.recipe import Recipe
 
 CHANGES = {"plain": augmentation.plain, "light": augmentation.light}
+WORST_DAMAGE = 0.8
+"""Each pair draws its severity from 0 up to this. If all are badly damaged, only gross forgeries are learnt."""
 
 
 class Batch(NamedTuple):
@@ -74,10 +76,10 @@ class Batches(Dataset[Batch]):
         """Half the batch if there are real fakes too. Heavy damage from the start stalls learning, so it grows."""
         if not self._pairs:
             return []
-        severity = min(1, 0.3 + 0.7 * step / self._ramp_steps) if self._ramp_steps else 1
+        worst = WORST_DAMAGE * (min(1, 0.3 + 0.7 * step / self._ramp_steps) if self._ramp_steps else 1)
         examples = []
         for _ in range(self._size // (4 if self._fake.any() else 2)):
-            index, real, fake, mask = self._pairs.draw(severity, rng)
+            index, real, fake, mask = self._pairs.draw(rng.uniform(0, worst), rng)
             examples += [Example(index, real, 0, np.zeros_like(mask)), Example(index, fake, 1, mask)]
         return examples
 

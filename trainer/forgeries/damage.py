@@ -17,8 +17,8 @@ EYES_Y, EYES_APART = 0.32, 0.35
 def damaged(forgery: Forgery, severity: float, rng: Generator) -> tuple[Pixels, Pixels, Floats]:
     """The real, the fake and the mask, filmed at some size, compressed, and cropped again. `severity` is 0 to 1."""
     size = len(forgery.real)
-    forgery = _grimacing(forgery, rng) if rng.random() < 0.5 else forgery
-    forgery = _squinting(forgery, rng) if rng.random() < 0.4 else forgery
+    forgery = _grimacing(forgery, rng) if rng.random() < 0.5 * severity**2 else forgery
+    forgery = _squinting(forgery, rng) if rng.random() < 0.4 * severity**2 else forgery
     pair = _filtered(np.vstack([forgery.real, forgery.fake]), forgery.mask, severity, rng)
     zoom = np.exp(rng.uniform(np.log(1 - 0.72 * severity), 0)) if rng.random() < 0.45 else rng.uniform(0.9, 1.5)
     side = 2 * round(size * zoom / 2)
@@ -60,20 +60,20 @@ def _squinting(forgery: Forgery, rng: Generator) -> Forgery:
 
 def _filtered(pair: Floats, mask: Floats, severity: float, rng: Generator) -> Floats:
     if rng.random() < 0.7:
-        pair = filters.recoloured(pair, 1.3, rng)
-    if rng.random() < 0.4:  # Uneven light, or blotchy skin.
+        pair = filters.recoloured(pair, 0.5 + 0.8 * severity, rng)
+    if rng.random() < 0.4 * severity:  # Uneven light, or blotchy skin.
         cells = int(rng.integers(3, 14))
         pair = pair * np.tile(1 + 0.2 / cells**0.7 * filters.ripples(len(mask), cells, rng), (2, 1))[..., None]
-    if rng.random() < 0.25:  # Hard studio light, which deepens every line.
+    if rng.random() < 0.25 * severity:  # Hard studio light, which deepens every line.
         pair = filters.sharpened(pair, rng.uniform(3, 8), rng.uniform(0.2, 0.8))
-    if rng.random() < 0.2:  # Motion.
+    if rng.random() < 0.2 * severity:  # Motion.
         length = int(rng.integers(2, int(4 + 3 * severity)))
         pair = cv2.blur(pair, (length, 1) if rng.random() < 0.5 else (1, length))
     if rng.random() < 0.4:  # Video is denoised more than photographs are.
         pair = pair + rng.uniform(0.4, 1) * (filters.smoothed(pair, rng.uniform(5, 10 + 20 * severity)) - pair)
     if rng.random() < 0.12:
         pair = filters.blurred(pair, rng.uniform(0.5, 0.6 + 1.2 * severity))
-    if rng.random() < 0.3:
+    if rng.random() < 0.1 + 0.2 * severity:
         pair = filters.sharpened(pair, rng.uniform(0.7, 2), rng.uniform(0.3, 1.3))
     return pair
 

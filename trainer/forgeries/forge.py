@@ -25,12 +25,11 @@ class Forgery(NamedTuple):
 def self_blend(face: Portrait, rng: Generator) -> Forgery:
     """The face over itself, with the mismatches of colour, sharpness and shape that a swap leaves."""
     real = face.crop.astype(np.float32)
-    changes = rng.random(3) < (0.5, 0.75, 0.5)
-    changes[rng.integers(2)] |= not changes[:2].any()
-    content = _retextured(real, rng) if changes[1] else real
-    if changes[0]:
-        content = filters.recoloured(content, rng.uniform(0.4, 1.1), rng)
-    if changes[2]:
+    retextured = rng.random() < 0.85
+    content = _retextured(real, rng) if retextured else real
+    if not retextured or rng.random() < 0.3:
+        content = filters.recoloured(content, rng.uniform(0.3, 0.9), rng)
+    if not retextured or rng.random() < 0.3:
         content = _misplaced(content, rng)
     return _pasted(real, content, face.landmarks, 0.22, rng)
 
@@ -45,15 +44,13 @@ def swap(face: Portrait, donors: list[Portrait], rng: Generator) -> Forgery:
     mirrored = Portrait(face.crop[:, ::-1], face.landmarks[[1, 0, 2, 4, 3]] * (-1, 1) + (1, 0))
     others = np.mean([_fitted(donor, face) for donor in donors], 0)
     own = real + rng.uniform(0, 0.5) * (abs(yaw(face.landmarks)) < 0.04) * (_fitted(mirrored, face) - real)
-    content: Floats = own + rng.uniform(0.3, 0.8) * (others - own)
+    content: Floats = own + rng.uniform(0.15, 0.6) * (others - own)
     sigma = size * rng.uniform(0.05, 0.16)
     content = _relit(content, real, sigma, rng)
     if rng.random() < 0.6:
         content = filters.smoothed(content, rng.uniform(8, 25))
     if rng.random() < 0.5:
         content = filters.coarsened(content, rng.uniform(0.4, 0.8), rng)
-    if rng.random() < 0.4:
-        content = filters.sharpened(content, rng.uniform(1.5, 3), rng.uniform(0.3, 1))
     if rng.random() < 0.4:
         content = filters.recoloured(content, 0.4, rng)
     return _pasted(real, content, face.landmarks, 0.2, rng)
@@ -67,10 +64,10 @@ def graft(face: Portrait, donor: Portrait, rng: Generator) -> Forgery:
 
 
 def _relit(content: Floats, real: Floats, sigma: float, rng: Generator) -> Floats:
-    """In the real face's light, and with about its contrast: a washed-out fake would be too easy to tell."""
+    """In the real face's light, and with about its contrast, or as generators tend to, somewhat less."""
     light, own = filters.blurred(real, sigma), content - filters.blurred(content, sigma)
     middle = (slice(len(real) // 4, -len(real) // 4),) * 2
-    return light + own * min(1.8, rng.uniform(0.8, 1.15) * (real - light)[middle].std() / (own[middle].std() + 1))
+    return light + own * min(1.8, rng.uniform(0.7, 1.05) * (real - light)[middle].std() / (own[middle].std() + 1))
 
 
 def yaw(landmarks: Floats) -> float:
@@ -85,26 +82,28 @@ def _fitted(donor: Portrait, face: Portrait) -> Floats:
 
 
 def regenerated(face: Portrait, decoded: Pixels, rng: Generator) -> Forgery:
-    """The face as a neural decoder redrew it, blended as well as today's tools blend."""
-    real, content = face.crop.astype(np.float32), decoded.astype(np.float32)
-    if rng.random() < 0.25:
+    """The face as a neural decoder redrew it, blended as well as today's tools blend.
+
+    A small picture comes back from the decoder with wrong colours, which no tool would leave.
+    """
+    real = face.crop.astype(np.float32)
+    content = _relit(decoded.astype(np.float32), real, len(real) * rng.uniform(0.04, 0.12), rng)
+    if rng.random() < 0.15:
         content = _retextured(content, rng)
-    if rng.random() < 0.25:
+    if rng.random() < 0.2:
         content = filters.recoloured(content, 0.3, rng)
     return _pasted(real, content, face.landmarks, 0.3, rng)
 
 
 def _retextured(picture: Floats, rng: Generator) -> Floats:
-    kind = rng.random()
-    if kind < 0.5:
-        return filters.coarsened(picture, rng.uniform(0.25, 0.6), rng)
-    if kind < 0.72:
-        # A low-resolution generator, then an enhancer.
-        coarse = filters.coarsened(filters.smoothed(picture, rng.uniform(10, 30)), rng.uniform(0.3, 0.7), rng)
-        return filters.sharpened(coarse, rng.uniform(1, 2.5), rng.uniform(0.4, 1.4))
-    if kind < 0.93:
-        return filters.coarsened(filters.smoothed(picture, rng.uniform(15, 45)), rng.uniform(0.45, 0.9), rng)
-    return filters.sharpened(picture, rng.uniform(0.8, 2), rng.uniform(0.8, 1.8))
+    """A generator that is unsure draws the mean of what might be there: less detail, and less contrast in the rest."""
+    coarse, flat = ((True, False), (False, True), (True, True), (True, True))[rng.integers(4)]
+    if flat:
+        light = filters.blurred(picture, len(picture) * rng.uniform(0.015, 0.07))
+        picture = light + rng.uniform(0.55, 0.85) * (picture - light)
+    if rng.random() < 0.25:
+        picture = filters.smoothed(picture, rng.uniform(10, 30))
+    return filters.coarsened(picture, rng.uniform(0.28, 0.75), rng) if coarse else picture
 
 
 def _misplaced(picture: Floats, rng: Generator) -> Floats:
@@ -117,7 +116,7 @@ def _misplaced(picture: Floats, rng: Generator) -> Floats:
 def _pasted(real: Floats, content: Floats, landmarks: Floats, lips_share: float, rng: Generator) -> Forgery:
     outlines = LIP_OUTLINES if rng.random() < lips_share else SWAP_OUTLINES
     mask = draw_mask(outlines[rng.integers(len(outlines))], landmarks, len(real), rng)
-    if rng.random() < 0.2:  # A restorer leaves the face sharper than what is round it.
+    if rng.random() < 0.1:  # A restorer leaves the face sharper than what is round it.
         real = filters.coarsened(real, rng.uniform(0.35, 0.7), rng)
         content = filters.sharpened(content, rng.uniform(0.8, 2), rng.uniform(0, 0.7))
     opacity = 1 if rng.random() < 0.75 else rng.uniform(0.6, 1)

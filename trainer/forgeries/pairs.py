@@ -9,7 +9,7 @@ from trainer.forgeries import forge
 from trainer.forgeries.damage import damaged
 from trainer.forgeries.regenerate import KIND
 
-REGENERATED_SHARE, SWAP_SHARE, GRAFT_SHARE = 0.3, 0.3, 0.25
+REGENERATED_SHARE, SWAP_SHARE, GRAFT_SHARE = 0.25, 0.25, 0.2
 DONORS_TRIED, DONORS_USED = 64, 3
 MIN_DIFFERENCE = 2.0
 """A fake that differs less from its real, in grey levels inside the mask, would teach only noise."""

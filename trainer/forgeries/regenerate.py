@@ -12,7 +12,7 @@ from trainer.hardware import autocast, best_device
 
 KIND = "regenerated"
 AUTOENCODER = "stabilityai/sd-vae-ft-mse"
-SIDES_PX = (96, 112, 128, 128, 160)
+SIDES_PX = (64, 80, 80, 96, 128)
 """The less room the decoder has, the more of the face it must invent."""
 
 
