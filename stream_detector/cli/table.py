@@ -22,7 +22,7 @@ def row(verdict: Verdict) -> list[str]:
     suspect = [f"{words.clock(s.start_s)}-{words.clock(s.end_s)}" for face in verdict.faces for s in face.segments]
     note = words.finding(verdict) if verdict.reasons else ""
     note += f" at {', '.join(suspect[:3])}" + " and more" * (len(suspect) > 3) if suspect else ""
-    score = "" if verdict.score is None else f"{verdict.score:.2f}"
+    score = "" if verdict.score is None else f"{verdict.score:.3f}"
     return [printable(name), words.outcome(verdict), score, verdict.action, str(len(verdict.faces)), printable(note)]
 
 

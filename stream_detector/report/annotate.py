@@ -40,7 +40,7 @@ def boxes_of(judgement: Judgement) -> Draw:
                 _label(
                     picture,
                     box.round().astype(int).tolist(),
-                    f"{face.track + 1} {label} {face.score:.2f}",
+                    f"{face.track + 1} {label} {face.score:.3f}",
                     COLOURS[label],
                 )
 
