@@ -1,6 +1,7 @@
-"""The same videos through `scan`, the Python API and Kafka: python -m benchmarks.interfaces VIDEO...
+"""The same videos through each interface: python -m benchmarks.interfaces VIDEO...
 
 Prints each one's time without start-up, and how far the scores differ. Starts its own broker.
+The form `live` sends the videos as the segments of one stream, so give it short MPEG-TS files.
 """
 
 import argparse
@@ -15,19 +16,23 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
+from benchmarks.timing import timed
 from dev import clips
-from dev.cluster import PROGRAM, Server, Topics
+from dev.cluster import PROGRAM, Server, Topics, until
 from dev.kafka import Broker, free_port
 from stream_detector import Detector
 from stream_detector.runtime.engine import usable_cores
 from stream_detector.settings import Settings
+from trainer.datasets.item import Item
+from trainer.datasets.table import write_labels
 
 Verdicts = dict[str, dict[str, Any]]
+FORMS = ["inline", "chunked", "reference", "live"]
 
 
-def scan(videos: list[Path]) -> tuple[float, Verdicts]:
+def scan(videos: list[Path], *options: str) -> tuple[float, Verdicts]:
     started = time.perf_counter()
-    lines = subprocess.run([PROGRAM, "scan", "--json", *videos], stdout=subprocess.PIPE).stdout.splitlines()
+    lines = subprocess.run([PROGRAM, "scan", "--json", *options, *videos], stdout=subprocess.PIPE).stdout.splitlines()
     return time.perf_counter() - started, {verdict["upload_id"]: verdict for verdict in map(json.loads, lines)}
 
 
@@ -39,33 +44,48 @@ def api(videos: list[Path]) -> tuple[float, Verdicts]:
         return time.perf_counter() - started, verdicts
 
 
+def prepare(videos: list[Path], folder: Path) -> float:
+    folder.mkdir()
+    write_labels(folder / "labels.csv", (Item(path=v.absolute(), label="real", group=v.name) for v in videos))
+    command = [sys.executable, "-m", "trainer", "prepare", str(folder / "labels.csv"), f"--out={folder / 'crops'}"]
+    return timed(lambda: subprocess.run(command, check=True, capture_output=True), 1)
+
+
+def send(topics: Topics, number: int, video: Path, form: str) -> None:
+    if form == "chunked":
+        topics.send_chunks(str(video), video.read_bytes(), video.stat().st_size // 900_000 + 1)
+    elif form == "live":
+        topics.send("stream", video.read_bytes(), segment_index=number, segment_start_s=2 * number)
+    else:
+        topics.send(str(video), video.read_bytes() if form == "inline" else {"url": video.absolute().as_uri()})
+
+
 def kafka(videos: list[Path], folder: Path, broker: Broker, form: str) -> tuple[float, Verdicts]:
     """The records are sent first, so that the time is the service's: from its first partition to its last verdict."""
     with closing(Topics(broker, 1, {"max.message.bytes": str(2**26)})) as topics:
-        for video in videos:
-            if form == "chunked":
-                topics.send_chunks(str(video), video.read_bytes(), video.stat().st_size // 900_000 + 1)
-            else:
-                topics.send(str(video), video.read_bytes() if form == "inline" else {"url": video.absolute().as_uri()})
+        for number, video in enumerate(videos):
+            send(topics, number, video, form)
         settings: dict[str, Any] = topics.settings | {"group": topics.group, "cores": usable_cores(Settings())}
         server = Server.start(folder, **settings, allow="file:///").ready()
         try:
             while server.metric("verdicts_total") < len(videos):
                 time.sleep(1)
-            verdicts = topics.wait_for(*map(str, videos))
+            verdicts = until(lambda: len(read := topics.read()) >= len(videos) and read) or []
         finally:
             server.stop(signal.SIGKILL)
     log = [json.loads(line) for line in server.log.read_text().splitlines()]
     times = [
         datetime.fromisoformat(line["timestamp"]) for line in log if line["message"] in ("took a partition", "verdict")
     ]
-    return (times[-1] - times[0]).total_seconds(), {verdict["upload_id"]: verdict for verdict in verdicts}
+    names = (str(videos[v["segment_index"]]) if form == "live" else v["upload_id"] for v in verdicts)
+    return (times[-1] - times[0]).total_seconds(), dict(zip(names, verdicts, strict=True))
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("videos", nargs="+", type=Path)
-    parser.add_argument("--forms", nargs="*", default=["inline", "chunked", "reference"])
+    parser.add_argument("--forms", nargs="*", default=FORMS[:3], choices=FORMS)
+    parser.add_argument("--outputs", action="store_true", help="also time --report, --annotate and prepare")
     options = parser.parse_args()
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
@@ -75,6 +95,12 @@ def main() -> int:
         scan_s -= start_s
         print(f"scan: {scan_s:.1f} s for {len(scanned)} videos, after a warm start of {start_s:.1f} s")
         runs = {"Python API": api(options.videos)}
+        if options.outputs:
+            for flag in ("--report", "--annotate"):
+                seconds, verdicts = scan(options.videos, f"{flag}={folder / flag}")
+                runs[f"scan {flag}"] = seconds - start_s, verdicts
+            seconds = prepare(options.videos, folder / "all") - prepare([tiny], folder / "tiny")
+            print(f"prepare: {seconds:.1f} s, {seconds / scan_s:.2f} x scan")
         broker = Broker(folder, free_port())
         stack.callback(broker.kill)
         runs |= {f"Kafka, {form}": kafka(options.videos, folder, broker, form) for form in options.forms}
