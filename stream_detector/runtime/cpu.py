@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 # OpenVINO reports its own import to an analytics service unless this package is missing.
 sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
 
+import numpy as np
 import openvino as ov
 
 from stream_detector.arrays import Floats, Pixels
@@ -57,4 +58,11 @@ class Network:
     def __call__(self, pixels: Pixels) -> list[Floats]:
         if not hasattr(self._local, "request"):
             self._local.request = self._model.create_infer_request()
-        return list(self._local.request.infer([pixels], share_inputs=True).values())
+        request = self._local.request
+        # Out of memory, OpenVINO can raise nothing and hand back its last answers. So those are spoilt first.
+        for tensor in request.output_tensors:
+            tensor.data.flat[:1] = np.nan
+        answers = list(request.infer([pixels], share_inputs=True).values())
+        if not all(answer.size and not np.isnan(answer.flat[0]) for answer in answers):
+            raise MemoryError("OpenVINO gave no answer")
+        return answers

@@ -55,6 +55,28 @@ def test_an_engine_that_disagrees_is_not_used(monkeypatch):
     assert loaded.backend == "eager" and "differ from eager" in loaded.rejected["openvino"]
 
 
+STARVED = """
+import resource
+import numpy as np, psutil
+from stream_detector.faces.networks import load_finder
+from stream_detector.settings import Settings
+
+pnet, large = load_finder("mtcnn", Settings().cache_dir).pnet, np.zeros((1, 1000, 2000, 3), np.uint8)
+for size in {earlier}:
+    pnet(large[:, :size, :size])
+resource.setrlimit(resource.RLIMIT_DATA, (psutil.Process().memory_info().data + 2**23, -1))
+try:
+    print([answer.shape for answer in pnet(large)])
+except Exception:
+    print("refused")
+"""
+
+
+@pytest.mark.parametrize("earlier", [[], [64]])
+def test_a_network_without_memory_gives_no_empty_or_old_answer(earlier):
+    assert python(STARVED.format(earlier=earlier)) == "refused"
+
+
 def test_a_missing_gpu_is_an_error(monkeypatch):
     monkeypatch.setattr(engine, "has_gpu_driver", lambda: False)
     with pytest.raises(SetupError, match="GPU was asked for"):
