@@ -70,7 +70,8 @@ def kafka(videos: list[Path], folder: Path, broker: Broker, form: str) -> tuple[
         try:
             while server.metric("verdicts_total") < len(videos):
                 time.sleep(1)
-            verdicts = until(lambda: len(read := topics.read()) >= len(videos) and read) or []
+            until(lambda: len(topics.read()) >= len(videos))
+            verdicts = topics.read()
         finally:
             server.stop(signal.SIGKILL)
     log = [json.loads(line) for line in server.log.read_text().splitlines()]

@@ -21,6 +21,7 @@ def blurred(picture: Floats, sigma: float) -> Floats:
 
 
 def sharpened(picture: Floats, sigma: float, amount: float) -> Floats:
+    """A negative amount flattens."""
     return picture + amount * (picture - blurred(picture, sigma))
 
 

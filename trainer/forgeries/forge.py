@@ -99,8 +99,7 @@ def _retextured(picture: Floats, rng: Generator) -> Floats:
     """A generator that is unsure draws the mean of what might be there: less detail, and less contrast in the rest."""
     coarse, flat = ((True, False), (False, True), (True, True), (True, True))[rng.integers(4)]
     if flat:
-        light = filters.blurred(picture, len(picture) * rng.uniform(0.015, 0.07))
-        picture = light + rng.uniform(0.55, 0.85) * (picture - light)
+        picture = filters.sharpened(picture, len(picture) * rng.uniform(0.015, 0.07), rng.uniform(-0.45, -0.15))
     if rng.random() < 0.25:
         picture = filters.smoothed(picture, rng.uniform(10, 30))
     return filters.coarsened(picture, rng.uniform(0.28, 0.75), rng) if coarse else picture
