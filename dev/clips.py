@@ -66,7 +66,7 @@ def encode(pictures: Iterable[Pixels], rate: int = 10, container: str = "mp4", c
         )
         for number, picture in enumerate(pictures):
             if number == 0:
-                stream.height, stream.width = picture.shape[:2]
+                stream.cctx.height, stream.cctx.width = picture.shape[:2]
             output.mux(stream.encode(av.VideoFrame.from_ndarray(np.ascontiguousarray(picture))))
         output.mux(stream.encode(None))
     return buffer.getvalue()

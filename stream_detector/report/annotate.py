@@ -13,6 +13,7 @@ import cv2
 import numpy as np
 
 from stream_detector.arrays import Pixels
+from stream_detector.faces.pyramid import reduced
 from stream_detector.media.container import open_container, video_streams
 from stream_detector.media.video import Video
 from stream_detector.settings import Limits
@@ -20,6 +21,8 @@ from stream_detector.verdicts.judge import Judgement
 
 Draw = Callable[[float, Pixels], None]
 TICK = Fraction(1, 90_000)
+ENCODING = {"preset": "ultrafast", "crf": "25", "x264-params": "cabac=1:deblock=1:colormatrix=smpte170m"}
+"""A third of `veryfast`'s time, for up to three times the bytes. The matrix is OpenCV's; players guess another."""
 SOUND_RATE = 48_000
 REACH_S = 0.75
 """A box is drawn up to this far from a sample of its face."""
@@ -71,9 +74,10 @@ def write_copy(source: Path, target: Path, limits: Limits, draw: Draw | None = N
         first = next(pictures)
         height, width = first[1].shape[:2]
         zoom = min(1, longest_px / max(width, height))
-        video: Any = output.add_stream("libx264", 30, {"preset": "veryfast", "crf": "21"})
-        video.width, video.height = (2 * max(1, round(side * zoom / 2)) for side in (width, height))
-        video.codec_context.time_base, video.codec_context.thread_type = TICK, "AUTO"
+        video: Any = output.add_stream("libx264", 30, ENCODING)
+        encoder = video.cctx
+        encoder.width, encoder.height = (2 * max(1, round(side * zoom / 2)) for side in (width, height))
+        encoder.time_base, encoder.thread_type = TICK, "AUTO"
         timelines = [_pictures(chain([first], pictures), video, draw)]
         if any(stream.codec_context for stream in heard.streams.audio[:1]):
             timelines.append(_sounds(heard, output.add_stream("aac", SOUND_RATE, layout="stereo")))
@@ -91,7 +95,8 @@ def _pictures(
     for time_s, picture in pictures:
         if draw:
             draw(time_s, picture := np.ascontiguousarray(picture))
-        frame = av.VideoFrame.from_ndarray(picture)
+        fitted = reduced(picture, stream.cctx.width, stream.cctx.height)
+        frame = av.VideoFrame.from_ndarray(cv2.cvtColor(fitted, cv2.COLOR_RGB2YUV_I420), "yuv420p")
         frame.pts = stamp = max(stamp + 1, round(time_s / TICK))
         frame.time_base = TICK
         yield time_s, stream, frame

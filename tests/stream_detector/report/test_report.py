@@ -7,8 +7,11 @@ from playwright.sync_api import sync_playwright
 
 from dev import clips
 from stream_detector.cli import main
+from stream_detector.report.annotate import write_copy
+from stream_detector.settings import Limits
 
 HOSTILE = "<img src=x onerror=document.title=1> \"'#?%41.mp4"
+UNSPECIFIED_MATRIX = 2
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 
 
@@ -80,3 +83,14 @@ def test_an_annotated_video_has_a_box_and_its_sound(need, tmp_path, fake):
     assert len(pictures) == 20
     assert all((np.abs(picture - np.array([215, 40, 30])).sum(2) < 40).sum() > 500 for picture in pictures)
     assert np.abs(np.fft.rfft(sound[:48_000])).argmax() == 440 and len(sound) / 48_000 == pytest.approx(2, abs=0.1)
+
+
+def test_a_copy_keeps_its_colours_and_says_how_to_read_them(tmp_path):
+    green = np.full((720, 1280, 3), (40, 200, 60), np.uint8)
+    (tmp_path / "green.mp4").write_bytes(clips.encode([green] * 3))
+    write_copy(tmp_path / "green.mp4", tmp_path / "copy.mp4", Limits(), longest_px=960)
+    with av.open(tmp_path / "copy.mp4") as copy:
+        frame = next(copy.decode(video=0))
+    assert (frame.width, frame.height) == (960, 540)
+    assert frame.colorspace != UNSPECIFIED_MATRIX
+    assert frame.to_ndarray(format="rgb24").mean((0, 1)) == pytest.approx((40, 200, 60), abs=6)
