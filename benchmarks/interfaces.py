@@ -30,6 +30,14 @@ Verdicts = dict[str, dict[str, Any]]
 FORMS = ["inline", "chunked", "reference", "live"]
 
 
+def a_still_for_each_worker(folder: Path) -> list[Path]:
+    """Judging these takes what starting takes. With fewer, some workers would never start."""
+    paths = [folder / f"{number}.jpg" for number in range(usable_cores(Settings()) + 1)]
+    for path in paths:
+        path.write_bytes(clips.still(clips.photograph()))
+    return paths
+
+
 def scan(videos: list[Path], *options: str) -> tuple[float, Verdicts]:
     started = time.perf_counter()
     lines = subprocess.run([PROGRAM, "scan", "--json", *options, *videos], stdout=subprocess.PIPE).stdout.splitlines()
@@ -90,8 +98,8 @@ def main() -> int:
     options = parser.parse_args()
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        (tiny := folder / "tiny.jpg").write_bytes(clips.still(clips.photograph()))
-        start_s = min(scan([tiny])[0] for _ in range(3))
+        tiny = a_still_for_each_worker(folder)
+        start_s = min(scan(tiny)[0] for _ in range(3))
         scan_s, scanned = scan(options.videos)
         scan_s -= start_s
         print(f"scan: {scan_s:.1f} s for {len(scanned)} videos, after a warm start of {start_s:.1f} s")
@@ -100,7 +108,7 @@ def main() -> int:
             for flag in ("--report", "--annotate"):
                 seconds, verdicts = scan(options.videos, f"{flag}={folder / flag}")
                 runs[f"scan {flag}"] = seconds - start_s, verdicts
-            seconds = prepare(options.videos, folder / "all") - prepare([tiny], folder / "tiny")
+            seconds = prepare(options.videos, folder / "all") - prepare(tiny, folder / "tiny")
             print(f"prepare: {seconds:.1f} s, {seconds / scan_s:.2f} x scan")
         broker = Broker(folder, free_port())
         stack.callback(broker.kill)
