@@ -38,7 +38,7 @@ def made(case: str, video: Path, work: Path) -> list[Path]:
     target, once = work / f"{case}.mp4", work / "once.mp4"
     if not target.exists():
         ffmpeg = ["ffmpeg", "-v", "error", "-nostdin", "-y"]
-        subprocess.run([*ffmpeg, "-i", video, "-an", *CASES[case].split(), once], check=True)
+        subprocess.run([*ffmpeg, "-i", video, "-an", *CASES[case].split(), "-pix_fmt", "yuv420p", once], check=True)
         subprocess.run(
             [*ffmpeg, "-stream_loop", str(LOOPS.get(case, 1) - 1), "-i", once, "-c", "copy", target], check=True
         )

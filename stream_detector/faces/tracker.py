@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import cycle
 
 import cv2
 import numpy as np
@@ -37,6 +38,7 @@ class Tracker:
         self._thumbnail = np.zeros((32, 32, 3), np.uint8)
         self._shape: tuple[int, ...] = ()
         self._deep_s = -math.inf
+        self._turns = cycle(QUARTER_TURNS)
 
     def update(self, time_s: float, picture: Pixels) -> list[tuple[int, Face]]:
         """The faces in this frame, each with its track's number."""
@@ -54,16 +56,20 @@ class Tracker:
 
     def _find(self, time_s: float, picture: Pixels, is_cut: bool) -> list[Face]:
         search = self._finder.search
+        large_px = max(self._min_face_px, min(picture.shape[:2]) / QUICK_FACES_PER_SIDE)
         faces = self._finder.follow(picture, [track.face for track in self._tracks])
         if not is_cut and time_s - self._deep_s < self._deep_every_s:
-            faces += search(picture, max(self._min_face_px, min(picture.shape[:2]) / QUICK_FACES_PER_SIDE), faces)
+            faces += search(picture, large_px, faces)
             if len(faces) >= self._face_count:
                 return faces
+        # Once a shot is known to be empty, each look seeks small turned faces one way round, and large ones every way.
+        still_empty = self._deep_every_s and self._deep_s >= 0 and not (is_cut or self._tracks)
         self._deep_s = time_s
         faces += search(picture, self._min_face_px, faces)
         if not faces:
+            closely = [next(self._turns)] if still_empty else QUARTER_TURNS
             for turns in QUARTER_TURNS:
-                faces += search(picture, self._min_face_px, faces, turns)
+                faces += search(picture, self._min_face_px if turns in closely else large_px, faces, turns)
         return faces
 
     def _is_cut(self, picture: Pixels) -> bool:

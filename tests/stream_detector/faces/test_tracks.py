@@ -41,3 +41,12 @@ def test_sixty_four_faces_are_each_judged(detector):
 def test_a_picture_without_a_face_is_allowed(detector):
     verdict = detector.judge(clips.encode(clips.drifting(clips.scenery(), 1)))
     assert (verdict.status, verdict.label, verdict.score, verdict.action) == ("no_face", None, None, "allow")
+
+
+@pytest.mark.parametrize("turns", [1, 2, 3])
+@pytest.mark.parametrize(("side_px", "seconds"), [(384, 3), (128, 8)])
+def test_a_turned_face_that_enters_an_empty_shot_is_found(detector, turns, side_px, seconds):
+    empty = cv2.resize(clips.scenery(), (1280, 720))
+    entered = empty.copy()
+    entered[:side_px, :side_px] = np.rot90(cv2.resize(head(), (side_px, side_px)), turns)
+    assert len(detector.judge(clips.encode([empty] * 6 + [entered] * 2 * seconds, rate=2)).faces) == 1
