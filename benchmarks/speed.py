@@ -12,6 +12,8 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import psutil
 from prometheus_client import REGISTRY
 
 from benchmarks.timing import decode, timed
@@ -37,6 +39,21 @@ def judging_s(videos: list[Path], runs: int = 3, **settings: Any) -> tuple[float
 def stage_shares() -> str:
     spent = {s: REGISTRY.get_sample_value("stream_detector_stage_seconds_sum", {"stage": s}) or 0 for s in STAGES}
     return ", ".join(f"{stage} {seconds / sum(spent.values()):.0%}" for stage, seconds in spent.items())
+
+
+def supply(videos: list[Path], device: Any) -> tuple[float, float]:
+    """The faces, and the seconds of video, that workers get through in one second of processor time."""
+
+    def totals() -> tuple[float, float]:
+        spent_s = sum(sum(worker.cpu_times()[:2]) for worker in psutil.Process().children())
+        return REGISTRY.get_sample_value("stream_detector_crops_total") or 0, spent_s
+
+    with Detector(device=device) as detector:
+        list(detector.judge_many(videos))
+        before = totals()
+        video_s = sum(verdict.coverage.read_s for verdict in detector.judge_many(videos))
+        faces, spent_s = np.subtract(totals(), before)
+    return faces / spent_s, video_s / spent_s
 
 
 def untrained(folder: Path, members: int) -> str:
@@ -69,6 +86,8 @@ def main() -> None:
     print(f"defaults: {ours_s:.2f} s, {yardstick_s / ours_s:.1f} x the yardstick, {video_s / ours_s:.0f} x real time")
     print(f"  {ours_s / timed(lambda: decode(videos)):.2f} x the time of decoding alone; {stage_shares()}")
     print(f"the starter's engine: {(fused := faces_per_s(None, device)):,.0f} faces a second")
+    faces, speed = supply(videos, device)
+    print(f"  a core decodes and crops {faces:.0f} a second, at {speed:.1f} x real time: {fused / faces:.1f} fill it")
     if options.same_work:
         with tempfile.TemporaryDirectory() as folder:
             apart = faces_per_s(untrained(Path(folder), 1), device) / 5
