@@ -60,6 +60,12 @@ class Extraction:
     limits: Limits
     design: Design
 
+    @property
+    def may_skim(self) -> bool:
+        """A rate that was asked for is kept to the letter, and so is a method that counts frames."""
+        asked = self.judging.samples_per_s or self.judging.every_nth_frame or self.design.sampling.every_nth_frame
+        return not asked and self.design.aggregation.rule != "frame_count"
+
     def sha256(self, content: Content) -> str:
         if not (size := size_of(content)):
             raise UploadError(Code.EMPTY, "the upload is empty")

@@ -17,6 +17,7 @@ from stream_detector.model.bundle import load_bundle
 from stream_detector.runtime.engine import PROBES, load_engine, usable_cores
 from stream_detector.scoring import Scoring
 from stream_detector.settings import Judging, Limits, Settings
+from stream_detector.skimming import Skimming
 from stream_detector.upload import Upload
 from stream_detector.verdicts.judge import Findings, Judge, Judgement
 from stream_detector.verdicts.schema import Media
@@ -53,7 +54,8 @@ class Pipeline:
             if upload.sha256 not in (None, sha256):
                 raise UploadError(Code.SHA256_MISMATCH, f"the content's SHA-256 is {sha256}, not {upload.sha256}")
             job = Job(content, sha256, threads=min(self.cores, 4))
-            self._examine(job, Scoring(findings, upload, self._batcher, 2 * self.engine.batch + 6), abandoned)
+            skimming = Skimming(sha256 if self._extraction.may_skim else None, self._judge.thresholds.review_at)
+            self._examine(job, Scoring(findings, upload, skimming, self._batcher, 2 * self.engine.batch + 6), abandoned)
         except UploadError as error:
             findings.error = error
         except Abandoned:
@@ -104,7 +106,7 @@ class Pipeline:
         with self.pool.borrow(size_of(job.content)) as worker:
             queued_s = time.monotonic() - queued_at
             scoring.findings.reading = reading = worker.extract(job, on_samples)
-        scoring.collect()
+        scoring.finish()
         stages = {"queue": queued_s, "decode": reading.decode_s, "faces": reading.faces_s, "ensemble": scoring.seconds}
         for stage, spent in stages.items():
             metrics.stage_seconds.labels(stage).observe(spent)

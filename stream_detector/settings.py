@@ -56,7 +56,7 @@ class Judging(Group):
     """What is looked at"""
 
     samples_per_s: float | None = Field(None, gt=0, le=1000)
-    """Frames judged for each second of video. The default is the bundle's: 2 for the starter."""
+    """Frames judged for each second of video. By default the bundle's, 2 for the starter, skimming calm faces."""
     every_nth_frame: int | None = Field(None, ge=1)
     """Judge every Nth frame instead. The published method has 10."""
     min_face_px: int = Field(40, ge=12)

@@ -48,8 +48,8 @@ class Judgement:
 class Judge:
     def __init__(self, bundle: Bundle, backend: str, settings: Settings) -> None:
         self._aggregation, self._policy = bundle.manifest.aggregation, settings
-        self._thresholds = thresholds_in_force(settings, bundle.manifest.thresholds)
-        self._judging = [bundle.digest, settings.values_of(Judging, Policy), self._thresholds.model_dump()]
+        self.thresholds = thresholds_in_force(settings, bundle.manifest.thresholds)
+        self._judging = [bundle.digest, settings.values_of(Judging, Policy), self.thresholds.model_dump()]
         self.model = ModelInUse(
             id=bundle.id, fusion=bundle.manifest.fusion, backend=backend, software=version("stream-detector")
         )
@@ -58,13 +58,13 @@ class Judge:
         reading, status, error = findings.reading, findings.status, findings.error
         tracks = [] if error else list(findings.tracks.values())
         samples = sum(len(track.times_s) for track in tracks)
-        faces = [judge_track(track, samples, self._aggregation, self._thresholds.review_at) for track in tracks]
+        faces = [judge_track(track, samples, self._aggregation, self.thresholds.review_at) for track in tracks]
         faces = sorted(faces, key=lambda face: -face.score)[:MAX_FACES]
         score = faces[0].score if faces else None
         identity = [upload.id, upload.segment_index, reading.media.sha256, status, *self._judging]
         verdict_id = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:32]
         lot = int(verdict_id[:8], 16) / 2**32
-        decision = decide(status, score, reading.damaged, lot, self._thresholds, self._policy)
+        decision = decide(status, score, reading.damaged, lot, self.thresholds, self._policy)
         verdict = Verdict(
             schema=1,
             verdict_id=verdict_id,
@@ -82,7 +82,7 @@ class Judge:
                 faces_omitted=len(tracks) - len(faces),
             ),
             model=self.model,
-            policy=self._thresholds,
+            policy=self.thresholds,
             source=upload.source,
             judged_at=datetime.now(UTC),
             metadata=upload.metadata,

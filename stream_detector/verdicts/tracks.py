@@ -1,4 +1,4 @@
-"""Each track's scored samples, and the few crops that are kept as evidence."""
+"""Each track's samples, and the few crops that are kept as evidence."""
 
 import heapq
 from dataclasses import dataclass, field
@@ -22,8 +22,9 @@ class Track:
     """The fused logit, then each member's."""
     _worst: list[tuple[float, int, bytes]] = field(default_factory=list)
 
-    def add(self, time_s: float, box: Box, logits: Floats, crop: Pixels) -> None:
-        if len(self._worst) < EVIDENCE_SAMPLES or logits[0] > self._worst[0][0]:
+    def add(self, time_s: float, box: Box, logits: Floats, crop: Pixels | None) -> None:
+        """A sample that was not itself scored comes without its crop, and is never evidence."""
+        if crop is not None and (len(self._worst) < EVIDENCE_SAMPLES or logits[0] > self._worst[0][0]):
             jpeg = cv2.imencode(".jpg", cv2.cvtColor(crop, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, 88])[1]
             keep = heapq.heappush if len(self._worst) < EVIDENCE_SAMPLES else heapq.heapreplace
             keep(self._worst, (float(logits[0]), len(self.times_s), jpeg.tobytes()))
