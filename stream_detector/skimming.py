@@ -1,5 +1,6 @@
 """Which of a face's samples are scored first. Most faces are real, and the ensemble is the dearest stage."""
 
+from collections import Counter
 from random import Random
 from typing import NamedTuple
 
@@ -7,6 +8,8 @@ from stream_detector.extraction import Sample
 from stream_detector.verdicts.aggregation import SHORTEST_STRETCH, sigmoid
 
 CALM_BELOW = 0.5
+FIRST_LOOKS = 4
+"""In a row, for each face. A short clip would otherwise be ranked by little more than its two ends."""
 
 
 class Look(NamedTuple):
@@ -24,6 +27,7 @@ class Skimming:
     def __init__(self, seed: str | None, review_at: float) -> None:
         self._random = Random(seed) if seed else None
         self._calm_below = min(CALM_BELOW, review_at)
+        self._seen: Counter[int] = Counter()
         self._gaps: dict[int, tuple[list[Sample], int]] = {}
         """For each face on screen, what has been passed over, and how much may be."""
 
@@ -37,8 +41,12 @@ class Skimming:
                 passed.append(sample)
             else:
                 looks.append(Look(sample, passed))
-                self._gaps[sample.track] = [], self._random.randrange(1, SHORTEST_STRETCH) if self._random else 0
+                self._gaps[sample.track] = [], self._next_gap(sample.track)
         return looks
 
     def is_calm(self, logit: float) -> bool:
         return bool(sigmoid(logit) < self._calm_below)
+
+    def _next_gap(self, track: int) -> int:
+        self._seen[track] += 1
+        return self._random.randrange(1, SHORTEST_STRETCH) if self._random and self._seen[track] >= FIRST_LOOKS else 0

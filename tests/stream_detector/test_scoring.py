@@ -66,6 +66,10 @@ def test_three_suspect_samples_in_a_row_are_all_scored_wherever_they_lie(before,
     assert [logit for logit, _ in tracks[0].logits] == logits
 
 
+def test_a_short_calm_face_is_scored_whole():
+    assert len(scored(one_face([-3] * 5))[1]) == 5
+
+
 def test_under_half_of_a_calm_face_is_scored_and_the_seed_decides_which():
     first, second, unseeded = (set(scored(one_face([-3] * 200), seed)[1]) for seed in ("a", "b", None))
     assert 200 / 3 < len(first) < 200 / 2 and first != second
