@@ -87,7 +87,7 @@ def main() -> None:
     print(f"  {ours_s / timed(lambda: decode(videos)):.2f} x the time of decoding alone; {stage_shares()}")
     print(f"the starter's engine: {(fused := faces_per_s(None, device)):,.0f} faces a second")
     faces, speed = supply(videos, device)
-    print(f"  a core decodes and crops {faces:.0f} a second, at {speed:.1f} x real time: {fused / faces:.1f} fill it")
+    print(f"  a core supplies {faces:.0f} a second, at {speed:.1f} x real time: {fused / faces:.1f} fill it")
     if options.same_work:
         with tempfile.TemporaryDirectory() as folder:
             apart = faces_per_s(untrained(Path(folder), 1), device) / 5
