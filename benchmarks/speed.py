@@ -10,7 +10,7 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import psutil
@@ -27,33 +27,35 @@ from trainer.recipe import load_recipe
 STAGES = ("decode", "faces", "ensemble")
 
 
-def judging_s(videos: list[Path], runs: int = 3, **settings: Any) -> tuple[float, float]:
-    """The time taken, and the seconds of video."""
+class Run(NamedTuple):
+    """One pass over the videos."""
+
+    seconds: float
+    video_s: float
+    crops: float
+    workers_s: float
+    """Processor time spent decoding and finding faces."""
+
+
+def work_so_far() -> tuple[float, float]:
+    workers_s = sum(sum(worker.cpu_times()[:2]) for worker in psutil.Process().children())
+    return REGISTRY.get_sample_value("stream_detector_crops_total") or 0, workers_s
+
+
+def judged(videos: list[Path], runs: int = 3, **settings: Any) -> Run:
     with Detector(**settings) as detector:
         verdicts = list(detector.judge_many(videos))
         if errors := [verdict for verdict in verdicts if verdict.error]:
             sys.exit(f"{errors[0].upload_id}: {errors[0].error}")
-        return timed(lambda: list(detector.judge_many(videos)), runs), sum(v.coverage.read_s for v in verdicts)
+        before = work_so_far()
+        seconds = timed(lambda: list(detector.judge_many(videos)), runs)
+        crops, workers_s = np.subtract(work_so_far(), before) / runs
+    return Run(seconds, sum(v.coverage.read_s for v in verdicts), crops, workers_s)
 
 
 def stage_shares() -> str:
     spent = {s: REGISTRY.get_sample_value("stream_detector_stage_seconds_sum", {"stage": s}) or 0 for s in STAGES}
     return ", ".join(f"{stage} {seconds / sum(spent.values()):.0%}" for stage, seconds in spent.items())
-
-
-def supply(videos: list[Path], device: Any) -> tuple[float, float]:
-    """The faces, and the seconds of video, that workers get through in one second of processor time."""
-
-    def totals() -> tuple[float, float]:
-        spent_s = sum(sum(worker.cpu_times()[:2]) for worker in psutil.Process().children())
-        return REGISTRY.get_sample_value("stream_detector_crops_total") or 0, spent_s
-
-    with Detector(device=device) as detector:
-        list(detector.judge_many(videos))
-        before = totals()
-        video_s = sum(verdict.coverage.read_s for verdict in detector.judge_many(videos))
-        faces, spent_s = np.subtract(totals(), before)
-    return faces / spent_s, video_s / spent_s
 
 
 def untrained(folder: Path, members: int) -> str:
@@ -81,18 +83,18 @@ def main() -> None:
         subprocess.check_output([sys.executable, options.yardstick, *options.videos, "--device", device])
     )
     yardstick_s = published["total_s"] * options.copies  # It takes one video after another.
-    ours_s, video_s = judging_s(videos, device=device)
+    ours_s, video_s, crops, workers_s = judged(videos, device=device)
     print(f"{len(videos)} videos, {video_s:.0f} s in all; yardstick: {published}")
     print(f"defaults: {ours_s:.2f} s, {yardstick_s / ours_s:.1f} x the yardstick, {video_s / ours_s:.0f} x real time")
     print(f"  {ours_s / timed(lambda: decode(videos)):.2f} x the time of decoding alone; {stage_shares()}")
     print(f"the starter's engine: {(fused := faces_per_s(None, device)):,.0f} faces a second")
-    faces, speed = supply(videos, device)
+    faces, speed = crops / workers_s, video_s / workers_s
     print(f"  a core supplies {faces:.0f} a second, at {speed:.1f} x real time: {fused / faces:.1f} fill it")
     if options.same_work:
         with tempfile.TemporaryDirectory() as folder:
             apart = faces_per_s(untrained(Path(folder), 1), device) / 5
             print(f"  {fused / apart:.1f} x five whole members, compiled apart")
-            same_s, _ = judging_s(videos, 1, device=device, model=untrained(Path(folder), 5), deep_every_s=0)
+            same_s = judged(videos, 1, device=device, model=untrained(Path(folder), 5), deep_every_s=0).seconds
             print(f"the same work: {same_s:.2f} s, {yardstick_s / same_s:.1f} x the yardstick")
 
 
