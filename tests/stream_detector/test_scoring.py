@@ -2,7 +2,7 @@ from contextlib import closing
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from stream_detector.batcher import Batcher
@@ -16,7 +16,6 @@ from stream_detector.upload import Upload
 from stream_detector.verdicts.judge import Findings
 from trainer.recipe import load_recipe
 
-seeded = settings(derandomize=True, max_examples=60, deadline=None)
 seeds = st.text(min_size=1, max_size=3, alphabet="0123456789abcdef")
 
 
@@ -43,7 +42,6 @@ def one_face(logits):
     return [{0: logit} for logit in logits]
 
 
-@seeded
 @given(st.lists(st.dictionaries(st.integers(0, 2), st.floats(-6, 3)), max_size=30), seeds)
 def test_every_sample_is_filed_in_order_and_only_scored_ones_are_suspect_or_evidence(frames, seed):
     tracks, seen = scored(frames, seed)
@@ -57,7 +55,6 @@ def test_every_sample_is_filed_in_order_and_only_scored_ones_are_suspect_or_evid
         assert all((track.times_s[index], number) in seen for index, _ in track.evidence())
 
 
-@seeded
 @given(st.integers(0, 20), st.integers(0, 20), seeds, st.sampled_from([(0.99, 6), (0.2, -1)]))
 def test_three_suspect_samples_in_a_row_are_all_scored_wherever_they_lie(before, after, seed, case):
     review_at, suspect = case
