@@ -57,7 +57,7 @@ for step in ("judge", "publish"):
     retries.labels(step)
 for cause in ("store", "pipeline", "sink", "broker"):
     stalled.labels(cause)
-for backend in ("tensorrt", "cuda", "openvino"):
+for backend in ("tensorrt", "cuda", "cuda-faces", "openvino"):
     rejected.labels(backend)
 
 

@@ -105,7 +105,7 @@ class Pipeline:
         queued_at = time.monotonic()
         with self.pool.borrow(size_of(job.content)) as worker:
             queued_s = time.monotonic() - queued_at
-            scoring.findings.reading = reading = worker.extract(job, on_samples)
+            scoring.findings.reading = reading = worker.extract(job, on_samples, self.engine.face_networks)
         scoring.finish()
         stages = {"queue": queued_s, "decode": reading.decode_s, "faces": reading.faces_s, "ensemble": scoring.seconds}
         for stage, spent in stages.items():

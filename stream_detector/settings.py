@@ -42,6 +42,8 @@ class Runtime(Group):
     """What runs the ensemble. auto takes the fastest that works on the device."""
     device: Literal["auto", "cuda", "cpu"] = "auto"
     """Where the ensemble runs. With cuda, a missing GPU is an error."""
+    faces_device: Literal["auto", "cpu"] = "auto"
+    """Where the networks that find faces run. auto puts them on the ensemble's GPU, if it has one."""
     precision: Literal["auto", "float32"] = "auto"
     """auto uses a faster number format where the hardware has one and the scores still agree."""
     cores: int | None = Field(None, ge=1)

@@ -29,11 +29,7 @@ def load_finder(detector: Detector, cache_dir: Path) -> FaceFinder:
 
 
 def _convert(folder: Path) -> None:
-    from facenet_pytorch import ONet, PNet, RNet
-    from torch import nn
+    from stream_detector.model.mtcnn import load_mtcnn
 
-    from stream_detector.model.layers import Normalise
-
-    for (name, shape), network in zip(SHAPES.items(), (PNet(), RNet(), ONet()), strict=True):
-        module = nn.Sequential(Normalise(mean=[127.5 / 255] * 3, std=[128 / 255] * 3), network)
-        cpu.convert(module.eval(), shape, folder / f"{name}.xml")
+    for name, network in load_mtcnn().items():
+        cpu.convert(network, SHAPES[name], folder / f"{name}.xml")

@@ -4,7 +4,7 @@ import logging
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import cv2
@@ -13,6 +13,7 @@ import numpy as np
 
 from stream_detector.arrays import Floats, Pixels
 from stream_detector.errors import SetupError
+from stream_detector.faces.offload import FaceNetworks
 from stream_detector.model.bundle import Bundle
 from stream_detector.runtime import cache, cpu
 from stream_detector.settings import Runtime
@@ -26,6 +27,7 @@ TOLERANCE = 0.25
 """In logits near the decision, where it moves a score by at most 0.06. Rounding stays far below; a fault does not."""
 GPU_BATCH, GPU_LANES = 128, 2
 GPU_BACKENDS = ("tensorrt", "cuda")
+GPU_FACES = "cuda-faces"
 PROBES = Path(__file__).with_name("probes.jpg")
 """A strip of faces from public-domain photographs. Noise would not exercise the network as faces do."""
 
@@ -42,6 +44,8 @@ class Engine:
     """The largest difference from eager float32 on the probes, in logits."""
     rejected: dict[str, str]
     """Faster back ends that could not be used, each with the reason."""
+    face_networks: FaceNetworks | None = None
+    """On the GPU. Without them, each worker runs its own."""
 
 
 def usable_cores(runtime: Runtime) -> int:
@@ -60,13 +64,25 @@ def load_engine(bundle: Bundle, runtime: Runtime) -> Engine:
             run = _load(backend, precision, bundle, runtime.cache_dir, lanes)
             answers = np.concatenate([run(probes[start : start + batch]) for start in range(0, len(probes), batch)])
             difference = _checked(answers[:, 1:], expected[:, 1:])
-            return Engine(run, backend, precision, batch, lanes, difference, rejected)
+            engine = Engine(run, backend, precision, batch, lanes, difference, rejected)
+            shares_gpu = backend in GPU_BACKENDS and runtime.faces_device == "auto"
+            return with_face_networks(engine, probes) if shares_gpu and bundle.manifest.detector == "mtcnn" else engine
         except SetupError:
             raise
         except Exception as error:
             rejected[backend] = f"{type(error).__name__}: {error}"
             log.warning("%s in %s is not used: %s", backend, precision, rejected[backend])
     raise SetupError(f"no back end can run {bundle.id}: " + "; ".join(f"{k}: {v}" for k, v in rejected.items()))
+
+
+def with_face_networks(engine: Engine, probes: Pixels, device: str = "cuda") -> Engine:
+    from stream_detector.runtime.faces import DeviceNetworks
+
+    try:
+        return replace(engine, face_networks=DeviceNetworks(device, probes, GPU_LANES))
+    except Exception as error:
+        log.warning("faces are found without the GPU: %s", reason := f"{type(error).__name__}: {error}")
+        return replace(engine, rejected=engine.rejected | {GPU_FACES: reason})
 
 
 def crops_per_s(engine: Engine, crops: Pixels, seconds: float = 1) -> float:

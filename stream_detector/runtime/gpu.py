@@ -1,4 +1,4 @@
-"""The ensemble on a GPU: a TensorRT engine or the torch module, replayed as CUDA graphs."""
+"""Networks on a GPU, replayed as CUDA graphs. The ensemble is a TensorRT engine or the torch module."""
 
 import queue
 from collections.abc import Callable, Iterable

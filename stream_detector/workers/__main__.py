@@ -11,12 +11,15 @@ from pathlib import Path
 
 import cv2
 
+from stream_detector.arrays import Floats, Pixels
 from stream_detector.errors import Code, UploadError
 from stream_detector.extraction import Extraction, Reading, Sample
+from stream_detector.faces.cascade import Cascade
 from stream_detector.faces.geometry import FaceFinder
 from stream_detector.faces.networks import load_finder
+from stream_detector.faces.offload import offloaded
 from stream_detector.verdicts.schema import Media
-from stream_detector.workers.messages import Job, Progress, Setup
+from stream_detector.workers.messages import Job, Progress, Question, Setup
 
 SIGN_OF_LIFE_S = 0.25
 LONG_VIDEO_S, LONG_WORK_S = 300, 20
@@ -32,9 +35,16 @@ class Work:
         self._sending = threading.Lock()  # The thread that decodes gives signs of life too.
 
     def run(self, extraction: Extraction, finder: FaceFinder) -> Reading:
+        if self._job.may_ask and isinstance(finder, Cascade):
+            finder = offloaded(finder, self._ask)
         for samples in extraction.samples(self._job.content, self._reading, finder, self._job.threads, self._report):
             self._report(samples)
         return self._reading
+
+    def _ask(self, network: str, squares: Pixels) -> Floats:
+        with self._sending:
+            self._connection.send(Question(network, squares))
+        return self._connection.recv()
 
     def _report(self, samples: list[Sample] | None = None) -> None:
         if not samples and time.monotonic() - self._signed_at < SIGN_OF_LIFE_S:

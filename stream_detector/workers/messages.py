@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import NamedTuple
 
+from stream_detector.arrays import Pixels
 from stream_detector.extraction import Extraction, Sample
 from stream_detector.media.container import Content
 
@@ -16,6 +17,15 @@ class Job(NamedTuple):
     content: Content
     sha256: str
     threads: int
+    may_ask: bool = False
+    """Whether the pipeline answers questions."""
+
+
+class Question(NamedTuple):
+    """For a face network on the GPU. The worker waits for the answer."""
+
+    network: str
+    squares: Pixels
 
 
 class Progress(NamedTuple):

@@ -12,7 +12,8 @@ from typing import Any
 
 from stream_detector.errors import Code, UploadError
 from stream_detector.extraction import Reading, Sample
-from stream_detector.workers.messages import Job, Progress, Setup
+from stream_detector.faces.offload import FaceNetworks
+from stream_detector.workers.messages import Job, Progress, Question, Setup
 
 START_TIMEOUT_S = 120
 CRASHES = (signal.SIGSEGV, signal.SIGBUS, signal.SIGABRT, signal.SIGILL, signal.SIGFPE)
@@ -52,14 +53,18 @@ class Worker:
             self._set_timeout(self._stall_timeout_s)
             self._started = True
 
-    def extract(self, job: Job, on_samples: Callable[[list[Sample]], None]) -> Reading:
-        """`on_samples` is also called with none, a few times a second. If it raises, the worker is not used again."""
+    def extract(self, job: Job, on_samples: Callable[[list[Sample]], None], networks: FaceNetworks | None) -> Reading:
+        """`on_samples` is also called with none, a few times a second. If a callable raises, the worker is retired."""
         self._sound = lowered = False
         self.wait_until_started()
-        self._exchange(lambda: self._connection.send(job))
-        while isinstance(message := self._exchange(self._connection.recv), Progress):
-            lowered = message.lowered
-            on_samples(message.samples)
+        self._send(job._replace(may_ask=networks is not None))
+        while isinstance(message := self._exchange(self._connection.recv), Progress | Question):
+            if isinstance(message, Progress):
+                lowered = message.lowered
+                on_samples(message.samples)
+            else:
+                assert networks
+                self._send(networks(*message))
         self._sound = not lowered
         if isinstance(message, UploadError):
             self._sound &= message.code != Code.OUT_OF_MEMORY
@@ -81,6 +86,9 @@ class Worker:
             end.setblocking(True)  # Whatever default timeout the calling program has set.
             for option in (socket.SO_RCVTIMEO, socket.SO_SNDTIMEO):
                 end.setsockopt(socket.SOL_SOCKET, option, timeval)
+
+    def _send(self, message: object) -> None:
+        self._exchange(lambda: self._connection.send(message))
 
     def _exchange(self, step: Callable[[], Any]) -> Any:
         try:

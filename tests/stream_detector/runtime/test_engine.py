@@ -111,7 +111,7 @@ def test_a_gpu_back_end_agrees_with_eager_at_every_batch_size_and_in_every_lane(
         pytest.importorskip("torch_tensorrt")
     bundle = load_bundle()
     fast, eager = (engine.load_engine(bundle, Settings(backend=name)) for name in (backend, "eager"))
-    assert fast.precision == "float16"
+    assert fast.precision == "float16" and fast.face_networks
     probes, rng = engine.probe_crops(bundle), np.random.default_rng(0)
     expected = eager.run(probes)
     batches = [rng.integers(len(probes), size=count) for count in (1, 9, 33, fast.batch) * 10]
