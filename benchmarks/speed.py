@@ -17,11 +17,12 @@ import psutil
 from prometheus_client import REGISTRY
 
 from benchmarks.timing import decode, timed
-from stream_detector import Detector
 from stream_detector.model.bundle import load_bundle
 from stream_detector.model.ensemble import Ensemble, save_bundle
-from stream_detector.runtime.engine import crops_per_s, load_engine, probe_crops
+from stream_detector.pipeline import Pipeline
+from stream_detector.runtime.engine import crops_per_s, load_engine, probe_crops, with_face_networks
 from stream_detector.settings import Settings
+from stream_detector.upload import Upload
 from trainer.recipe import load_recipe
 
 STAGES = ("decode", "faces", "ensemble")
@@ -42,13 +43,17 @@ def work_so_far() -> tuple[float, float]:
     return REGISTRY.get_sample_value("stream_detector_crops_total") or 0, workers_s
 
 
-def judged(videos: list[Path], runs: int = 3, **settings: Any) -> Run:
-    with Detector(**settings) as detector:
-        verdicts = list(detector.judge_many(videos))
+def judged(videos: list[Path], runs: int = 3, as_with_gpu: bool = False, **settings: Any) -> Run:
+    """`as_with_gpu` takes the face networks out of the workers on a CPU too, to show what is left for a core."""
+    uploads = [(Upload(str(video)), video) for video in videos]
+    with Pipeline(Settings(**settings)) as pipeline:
+        if as_with_gpu:
+            pipeline.engine = with_face_networks(pipeline.engine, probe_crops(pipeline.bundle), "cpu")
+        verdicts = [judgement.verdict for judgement in pipeline.judge_all(uploads)]
         if errors := [verdict for verdict in verdicts if verdict.error]:
             sys.exit(f"{errors[0].upload_id}: {errors[0].error}")
         before = work_so_far()
-        seconds = timed(lambda: list(detector.judge_many(videos)), runs)
+        seconds = timed(lambda: list(pipeline.judge_all(uploads)), runs)
         crops, workers_s = np.subtract(work_so_far(), before) / runs
     return Run(seconds, sum(v.coverage.read_s for v in verdicts), crops, workers_s)
 
@@ -83,13 +88,20 @@ def main() -> None:
         subprocess.check_output([sys.executable, options.yardstick, *options.videos, "--device", device])
     )
     yardstick_s = published["total_s"] * options.copies  # It takes one video after another.
-    ours_s, video_s, crops, workers_s = judged(videos, device=device)
+    ours_s, video_s, *_ = defaults = judged(videos, device=device)
     print(f"{len(videos)} videos, {video_s:.0f} s in all; yardstick: {published}")
     print(f"defaults: {ours_s:.2f} s, {yardstick_s / ours_s:.1f} x the yardstick, {video_s / ours_s:.0f} x real time")
     print(f"  {ours_s / timed(lambda: decode(videos)):.2f} x the time of decoding alone; {stage_shares()}")
     print(f"the starter's engine: {(fused := faces_per_s(None, device)):,.0f} faces a second")
-    faces, speed = crops / workers_s, video_s / workers_s
-    print(f"  a core supplies {faces:.0f} a second, at {speed:.1f} x real time: {fused / faces:.1f} fill it")
+    if device == "cuda":
+        inside, outside = judged(videos, device=device, faces_device="cpu"), defaults
+        print(f"  with --faces-device cpu, the videos take {inside.seconds / ours_s:.2f} x as long")
+    else:
+        inside, outside = defaults, judged(videos, as_with_gpu=True, device=device)
+    for where, run in {"inside": inside, "outside": outside}.items():
+        faces, speed = run.crops / run.workers_s, video_s / run.workers_s
+        print(f"  face networks {where} the workers: a core supplies {faces:.0f} a second, at {speed:.1f} x real time;")
+        print(f"    {fused / faces:.1f} cores fill the engine")
     if options.same_work:
         with tempfile.TemporaryDirectory() as folder:
             apart = faces_per_s(untrained(Path(folder), 1), device) / 5
