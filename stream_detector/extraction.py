@@ -63,8 +63,8 @@ class Extraction:
     @property
     def may_skim(self) -> bool:
         """A rate that was asked for is kept to the letter, and so is a method that counts frames."""
-        asked = self.judging.samples_per_s or self.judging.every_nth_frame or self.design.sampling.every_nth_frame
-        return not asked and self.design.aggregation.rule != "frame_count"
+        usual = isinstance(self._sampling(seed=b""), Moments) and not self.judging.samples_per_s
+        return usual and self.design.aggregation.rule != "frame_count"
 
     def sha256(self, content: Content) -> str:
         if not (size := size_of(content)):
