@@ -15,28 +15,35 @@ EYES_Y, EYES_APART = 0.32, 0.35
 
 
 def damaged(forgery: Forgery, severity: float, rng: Generator) -> tuple[Pixels, Pixels, Floats]:
-    """The real, the fake and the mask, filmed at some size, compressed, and cropped again. `severity` is 0 to 1."""
-    size = len(forgery.real)
+    """The real, the fake and the mask, filmed at some size, compressed, and cropped again. `severity` is 0 to 1.
+
+    Each is filmed by itself, with the same draws. In one picture they would bleed into each other, and lie
+    differently on the codec's grid, and a model would read the label from that.
+    """
+    size, seed = len(forgery.real), rng.integers(2**32)
     forgery = _grimacing(forgery, rng) if rng.random() < 0.5 * severity**2 else forgery
     forgery = _squinting(forgery, rng) if rng.random() < 0.4 * severity**2 else forgery
-    pair = _filtered(np.vstack([forgery.real, forgery.fake]), forgery.mask, severity, rng)
-    zoom = np.exp(rng.uniform(np.log(1 - 0.72 * severity), 0)) if rng.random() < 0.45 else rng.uniform(0.9, 1.5)
-    side = 2 * round(size * zoom / 2)
-    pair = cv2.resize(pair, (side, 2 * side), interpolation=cv2.INTER_AREA if zoom < 1 else cv2.INTER_CUBIC)
-    if rng.random() < 0.3:
-        pair += np.tile(rng.standard_normal((side, side, 1), np.float32), (2, 1, 1)) * rng.uniform(
-            0.5, 5 * severity + 1
-        )
-    pixels = _compressed(filters.to_pixels(pair), severity * min(1, 0.5 + 0.5 * zoom), rng)
-    if rng.random() < 0.3:  # Most videos have been uploaded before.
-        pixels = _compressed(np.roll(pixels, int(rng.integers(1, 4)), 1), severity, rng)
+    filmed = [_filmed(picture, severity, np.random.default_rng(seed)) for picture in (forgery.real, forgery.fake)]
     x, y, scale, angle = *rng.normal(0.5, 0.015, 2), rng.uniform(0.9, 1.04), rng.normal(0, 0.04)
     real, fake, mask = (
         cut(picture, Square(x * len(picture), y * len(picture), scale * len(picture), angle), size)
-        for picture in (pixels[:side], pixels[side:], filters.to_pixels(forgery.mask * 255))
+        for picture in (*filmed, filters.to_pixels(forgery.mask * 255))
     )
     flip = np.s_[:, :: rng.choice([1, -1])]
     return real[flip], fake[flip], (mask[flip] / 255).astype(np.float32)
+
+
+def _filmed(picture: Floats, severity: float, rng: Generator) -> Pixels:
+    picture = _filtered(picture, severity, rng)
+    zoom = np.exp(rng.uniform(np.log(1 - 0.72 * severity), 0)) if rng.random() < 0.45 else rng.uniform(0.9, 1.5)
+    side = 2 * round(len(picture) * zoom / 2)
+    picture = cv2.resize(picture, (side, side), interpolation=cv2.INTER_AREA if zoom < 1 else cv2.INTER_CUBIC)
+    if rng.random() < 0.3:
+        picture += rng.standard_normal((side, side, 1), np.float32) * rng.uniform(0.5, 5 * severity + 1)
+    pixels = _compressed(filters.to_pixels(picture), severity * min(1, 0.5 + 0.5 * zoom), rng)
+    if rng.random() < 0.3:  # Most videos have been uploaded before.
+        pixels = _compressed(np.roll(pixels, int(rng.integers(1, 4)), 1), severity, rng)
+    return pixels
 
 
 def _grimacing(forgery: Forgery, rng: Generator) -> Forgery:
@@ -58,45 +65,44 @@ def _squinting(forgery: Forgery, rng: Generator) -> Forgery:
     return Forgery(real, fake, forgery.mask)
 
 
-def _filtered(pair: Floats, mask: Floats, severity: float, rng: Generator) -> Floats:
+def _filtered(picture: Floats, severity: float, rng: Generator) -> Floats:
     if rng.random() < 0.7:
-        pair = filters.recoloured(pair, 0.5 + 0.8 * severity, rng)
+        picture = filters.recoloured(picture, 0.5 + 0.8 * severity, rng)
     if rng.random() < 0.4 * severity:  # Uneven light, or blotchy skin.
         cells = int(rng.integers(3, 14))
-        pair = pair * np.tile(1 + 0.2 / cells**0.7 * filters.ripples(len(mask), cells, rng), (2, 1))[..., None]
+        picture = picture * (1 + 0.2 / cells**0.7 * filters.ripples(len(picture), cells, rng))[..., None]
     if rng.random() < 0.25 * severity:  # Hard studio light, which deepens every line.
-        pair = filters.sharpened(pair, rng.uniform(3, 8), rng.uniform(0.2, 0.8))
+        picture = filters.sharpened(picture, rng.uniform(3, 8), rng.uniform(0.2, 0.8))
     if rng.random() < 0.2 * severity:  # Motion.
         length = int(rng.integers(2, int(4 + 3 * severity)))
-        pair = cv2.blur(pair, (length, 1) if rng.random() < 0.5 else (1, length))
+        picture = cv2.blur(picture, (length, 1) if rng.random() < 0.5 else (1, length))
     if rng.random() < 0.4:  # Video is denoised more than photographs are.
-        pair = pair + rng.uniform(0.4, 1) * (filters.smoothed(pair, rng.uniform(5, 10 + 20 * severity)) - pair)
+        share, strength = rng.uniform(0.4, 1), rng.uniform(5, 10 + 20 * severity)
+        picture = picture + share * (filters.smoothed(picture, strength) - picture)
     if rng.random() < 0.12:
-        pair = filters.blurred(pair, rng.uniform(0.5, 0.6 + 1.2 * severity))
+        picture = filters.blurred(picture, rng.uniform(0.5, 0.6 + 1.2 * severity))
     if rng.random() < 0.1 + 0.2 * severity:
-        pair = filters.sharpened(pair, rng.uniform(0.7, 2), rng.uniform(0.3, 1.3))
-    return pair
+        picture = filters.sharpened(picture, rng.uniform(0.7, 2), rng.uniform(0.3, 1.3))
+    return picture
 
 
-def _compressed(pair: Pixels, severity: float, rng: Generator) -> Pixels:
+def _compressed(picture: Pixels, severity: float, rng: Generator) -> Pixels:
     kind = rng.random()
     if kind < 0.6:
         # A frame that is predicted from another pose keeps what stood still, and smears what moved.
-        before = [_moved(pair, rng)] * (rng.random() < 0.5)
-        return _through_h264([*before, pair], round(rng.uniform(17, 24 + 16 * severity)))
+        before = [_moved(picture, rng)] * (rng.random() < 0.5)
+        return _through_h264([*before, picture], round(rng.uniform(17, 24 + 16 * severity)))
     if kind < 0.85:
         quality = round(rng.uniform(90 - 60 * severity, 95))
-        encoded = cv2.imencode(".jpg", pair[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, quality])[1]
+        encoded = cv2.imencode(".jpg", picture[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, quality])[1]
         return cv2.imdecode(encoded, cv2.IMREAD_COLOR_RGB)
-    return pair
+    return picture
 
 
-def _moved(pair: Pixels, rng: Generator) -> Pixels:
-    side = pair.shape[1]
+def _moved(picture: Pixels, rng: Generator) -> Pixels:
+    side = len(picture)
     matrix = cv2.getRotationMatrix2D((side / 2, side / 2), rng.normal(0, 3), rng.uniform(0.96, 1.04))
-    return np.vstack(
-        [cv2.warpAffine(half, matrix, (side, side), borderMode=cv2.BORDER_REPLICATE) for half in np.split(pair, 2)]
-    )
+    return cv2.warpAffine(picture, matrix, (side, side), borderMode=cv2.BORDER_REPLICATE)
 
 
 def _through_h264(pictures: list[Pixels], quantiser: int) -> Pixels:
