@@ -66,6 +66,8 @@ def _squinting(forgery: Forgery, rng: Generator) -> Forgery:
 
 
 def _filtered(picture: Floats, severity: float, rng: Generator) -> Floats:
+    if rng.random() < 0.25:
+        picture = filters.retoned(picture, rng)
     if rng.random() < 0.7:
         picture = filters.recoloured(picture, 0.5 + 0.8 * severity, rng)
     if rng.random() < 0.4 * severity:  # Uneven light, or blotchy skin.

@@ -1,5 +1,7 @@
 """Picture operations that both forgery and ordinary damage are made of. Pictures are float32, 0 to 255."""
 
+import math
+
 import cv2
 import numpy as np
 from numpy.random import Generator
@@ -40,6 +42,13 @@ def recoloured(picture: Floats, amount: float, rng: Generator) -> Floats:
     gains = (1 + amount * rng.uniform(-0.15, 0.15)) * (1 + amount * rng.uniform(-0.06, 0.06, 3))
     mix = gains[:, None] * (saturation * np.eye(3) + (1 - saturation) * np.array([0.3, 0.59, 0.11]))
     return cv2.transform(picture, np.column_stack([mix, amount * (rng.uniform(-14, 14) + rng.uniform(-4, 4, 3))]))
+
+
+def retoned(picture: Floats, rng: Generator) -> Floats:
+    """Another camera's curve, and often dim or washed out."""
+    curved = 255 * (picture.clip(0, 255) / 255) ** math.exp(rng.uniform(-0.45, 0.35))
+    contrast = rng.uniform(0.55, 1.05)
+    return curved * contrast + 255 * max(0, 1 - contrast) * rng.uniform(0, 0.6)
 
 
 def ripples(size: int, cells: int, rng: Generator) -> Floats:
