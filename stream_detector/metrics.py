@@ -53,6 +53,8 @@ for status in get_args(Status):
         verdicts.labels(status, action)
 for code in Code:
     errors.labels(code)
+for stage in ("fetch", "queue", "decode", "faces", "ensemble", "publish"):
+    stage_seconds.labels(stage)
 for step in ("judge", "publish"):
     retries.labels(step)
 for cause in ("store", "pipeline", "sink", "broker"):

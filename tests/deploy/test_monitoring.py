@@ -88,21 +88,27 @@ def test_every_query_finds_data_in_a_real_prometheus(need, render, topics, serve
     drawn = [target["expr"] for panel in panels for target in panel.get("targets", ()) if "DCGM" not in target["expr"]]
     queries = [query.replace("$job", job).replace("$__rate_interval", "5m") for query in drawn]
     # An alert's whole expression is empty in health, so it is its series that must have data.
-    alerts = [rule["expr"] for rule in chart["PrometheusRule"]["spec"]["groups"][0]["rules"]]
+    alerts = {rule["alert"]: rule["expr"] for rule in chart["PrometheusRule"]["spec"]["groups"][0]["rules"]}
     queries += [
-        *re.findall(r"stream_detector_\w+{.*?}", " ".join(alerts)),
+        *re.findall(r"stream_detector_\w+{.*?}", " ".join(alerts.values())),
         chart["ScaledObject"]["spec"]["triggers"][0]["metadata"]["query"],
     ]
 
     def values(query):
         answer = requests.get(f"http://127.0.0.1:{port}/api/v1/query", {"query": query}, timeout=30)
-        return answer.ok and [series for series in answer.json()["data"]["result"] if series["value"][1] != "NaN"]
+        answer.raise_for_status()
+        return [series for series in answer.json()["data"]["result"] if series["value"][1] != "NaN"]
 
     def all_have_data():
-        for content in (real, fake, b"junk"):
-            topics.send(None, content)
         queries[:] = [query for query in queries if not values(query)]
         return not queries
+
+    def firing():
+        return [name for name, alert in alerts.items() if values(alert)]
+
+    def send(*contents):
+        for content in contents:
+            topics.send(None, content)
 
     command = [
         need("prometheus"),
@@ -113,8 +119,29 @@ def test_every_query_finds_data_in_a_real_prometheus(need, render, topics, serve
     with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.DEVNULL) as prometheus:
         try:
             wait_for_port(port, prometheus)
-            until(all_have_data, 40)
-            assert [values(alert) for alert in alerts] == [[]] * len(RULES)
+            until(lambda: requests.get(f"http://127.0.0.1:{port}/-/ready", timeout=30).ok)
+            # Only what comes after the first scrape is an increase.
+            until(lambda: values("stream_detector_model_info"))
+            send(real, fake, b"junk")
+            until(all_have_data)
+            assert firing() == []
+            send(*[b"junk"] * 20)
+            until(lambda: "StreamDetectorErrors" in firing())
         finally:
             print("without data:", queries)
             prometheus.kill()
+
+
+def test_every_series_is_there_before_the_first_upload(topics, serve, web, real):
+    """Prometheus sees no increase in a series that first appears with a count in it."""
+
+    def series():
+        lines = requests.get(f"http://127.0.0.1:{server.port}/metrics", timeout=30).text.splitlines()
+        return {line.rpartition(" ")[0] for line in lines if re.match(r"stream_detector_\w+_(total|count)\b", line)}
+
+    server = serve(allow=web.url)
+    before = series()
+    topics.send("referenced", {"url": web.serve("/a", real)})
+    topics.send("junk", b"junk")
+    until(lambda: server.metric("verdicts_total") == 2)
+    assert series() == before
