@@ -4,6 +4,7 @@ VIDEO is ten seconds or more of one face at 720p. WORK keeps what is made from i
 """
 
 import argparse
+import statistics
 import subprocess
 import threading
 import time
@@ -73,14 +74,20 @@ def row(case: str, videos: list[Path], warm_up: list[Path]) -> str:
     return f"| {case} | {verdicts[0].status} | {speed:.1f} | {cost:.1f} | {max(readings):.0f} |"
 
 
-def short_beside_long(short: Path, long: Path) -> str:
+def short_beside_long(short: Path, long: Path, rounds: int = 15) -> str:
+    """The long upload's worker is paused in turns, since a shared machine's speed drifts by more than the effect."""
     with Detector() as detector:
         list(detector.judge_many([short] * 3))
-        alone_s = timed(lambda: detector.judge(short))
         (other := threading.Thread(target=detector.judge, args=[long])).start()
         time.sleep(2)
-        beside_s = timed(lambda: detector.judge(short))
+        worker = max(psutil.Process().children(), key=psutil.Process.nice)
+        seconds = []
+        for turn in (worker.suspend, worker.resume) * rounds:
+            turn()
+            time.sleep(0.5)
+            seconds.append(timed(lambda: detector.judge(short), 1))
         other.join()
+    alone_s, beside_s = statistics.median(seconds[::2]), statistics.median(seconds[1::2])
     return f"a 10 s upload: {alone_s:.2f} s alone, and {beside_s / alone_s:.2f} x that beside a one-hour upload"
 
 
