@@ -1,5 +1,7 @@
 """Gathers the crops of many uploads into batches for the engine."""
 
+import itertools
+import math
 import queue
 import threading
 import time
@@ -32,7 +34,8 @@ class Batcher:
 
     def __init__(self, engine: Engine, wait_s: float) -> None:
         self._engine, self._wait_s = engine, wait_s
-        self._requests: queue.SimpleQueue[Request | None] = queue.SimpleQueue()
+        self._requests: queue.PriorityQueue[tuple[float, int, Request | None]] = queue.PriorityQueue()
+        self._arrivals = itertools.count()
         self._threads = [
             threading.Thread(target=self._serve, name="ensemble", daemon=True) for _ in range(engine.lanes)
         ]
@@ -40,13 +43,14 @@ class Batcher:
         for thread in self._threads:
             thread.start()
 
-    def submit(self, crop: Pixels) -> Future[Scored]:
+    def submit(self, crop: Pixels, patience_s: float = 0) -> Future[Scored]:
+        """Crops that come up to `patience_s` later may go first. None after that, so no upload starves."""
         request = Request(crop, Future(), time.monotonic() + self._wait_s)
-        self._requests.put(request)
+        self._put(request.deadline + patience_s, request)
         return request.result
 
     def close(self) -> None:
-        self._requests.put(None)
+        self._put(math.inf, None)
         for thread in self._threads:
             thread.join()
 
@@ -58,10 +62,13 @@ class Batcher:
                     batch.append(more)
             self._run(batch)
 
+    def _put(self, due: float, request: Request | None) -> None:
+        self._requests.put((due, next(self._arrivals), request))
+
     def _take(self, deadline: float | None) -> Request | None:
-        request = self._requests.get(timeout=deadline and max(0, deadline - time.monotonic()))
+        *_, request = self._requests.get(timeout=deadline and max(0, deadline - time.monotonic()))
         if request is None:
-            self._requests.put(None)  # Every thread must see the end.
+            self._put(math.inf, None)  # Every thread must see the end.
         return request
 
     def _run(self, batch: list[Request]) -> None:

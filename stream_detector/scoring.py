@@ -14,6 +14,9 @@ from stream_detector.upload import Upload
 from stream_detector.verdicts.judge import Findings
 from stream_detector.verdicts.tracks import Track
 
+PATIENT_AFTER_S, PATIENCE_S = 30, 1
+"""Crops from this far into a video give way to those of short uploads, for this long."""
+
 
 class Entry(NamedTuple):
     sample: Sample
@@ -61,7 +64,7 @@ class Scoring:
 
     def _submit(self, sample: Sample) -> Future[Scored]:
         assert sample.crop is not None
-        return self._batcher.submit(sample.crop)
+        return self._batcher.submit(sample.crop, PATIENCE_S if sample.time_s > PATIENT_AFTER_S else 0)
 
     def _file(self, sample: Sample, result: Future[Scored] | Floats) -> None:
         track = self.findings.tracks.setdefault(sample.track, Track(sample.track))
