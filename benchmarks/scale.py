@@ -74,7 +74,7 @@ def row(case: str, videos: list[Path], warm_up: list[Path]) -> str:
     return f"| {case} | {verdicts[0].status} | {speed:.1f} | {cost:.1f} | {max(readings):.0f} |"
 
 
-def short_beside_long(short: Path, long: Path, rounds: int = 15) -> str:
+def short_beside_long(short: Path, long: Path) -> str:
     """The long upload's worker is paused in turns, since a shared machine's speed drifts by more than the effect."""
     with Detector() as detector:
         list(detector.judge_many([short] * 3))
@@ -82,7 +82,7 @@ def short_beside_long(short: Path, long: Path, rounds: int = 15) -> str:
         time.sleep(2)
         worker = max(psutil.Process().children(), key=psutil.Process.nice)
         seconds = []
-        for turn in (worker.suspend, worker.resume) * rounds:
+        for turn in (worker.suspend, worker.resume) * 15:
             turn()
             time.sleep(0.5)
             seconds.append(timed(lambda: detector.judge(short), 1))
