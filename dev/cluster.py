@@ -16,6 +16,7 @@ from typing import Any
 import requests
 from kafka import KafkaConsumer, KafkaProducer, TopicPartition
 from prometheus_client.parser import text_string_to_metric_families
+from prometheus_client.samples import Sample
 
 from dev.kafka import Broker, free_port
 
@@ -62,12 +63,13 @@ class Server:
             raise RuntimeError(self.log.read_text())
         return self
 
-    def metric(self, name: str, **labels: str) -> float:
+    def samples(self) -> list[Sample]:
         text = requests.get(f"http://127.0.0.1:{self.port}/metrics", timeout=30).text
-        samples = (sample for family in text_string_to_metric_families(text) for sample in family.samples)
-        return sum(
-            s.value for s in samples if s.name == f"stream_detector_{name}" and labels.items() <= s.labels.items()
-        )
+        return [sample for family in text_string_to_metric_families(text) for sample in family.samples]
+
+    def metric(self, name: str, **labels: str) -> float:
+        named = (sample for sample in self.samples() if sample.name == f"stream_detector_{name}")
+        return sum(sample.value for sample in named if labels.items() <= sample.labels.items())
 
     def stop(self, how: signal.Signals = signal.SIGTERM) -> int:
         self.process.send_signal(how)

@@ -89,6 +89,7 @@ def test_every_query_finds_data_in_a_real_prometheus(need, render, topics, serve
     queries = [query.replace("$job", job).replace("$__rate_interval", "5m") for query in drawn]
     # An alert's whole expression is empty in health, so it is its series that must have data.
     alerts = {rule["alert"]: rule["expr"] for rule in chart["PrometheusRule"]["spec"]["groups"][0]["rules"]}
+    assert len(alerts) == len(RULES)
     queries += [
         *re.findall(r"stream_detector_\w+{.*?}", " ".join(alerts.values())),
         chart["ScaledObject"]["spec"]["triggers"][0]["metadata"]["query"],
@@ -136,8 +137,8 @@ def test_every_series_is_there_before_the_first_upload(topics, serve, web, real)
     """Prometheus sees no increase in a series that first appears with a count in it."""
 
     def series():
-        lines = requests.get(f"http://127.0.0.1:{server.port}/metrics", timeout=30).text.splitlines()
-        return {line.rpartition(" ")[0] for line in lines if re.match(r"stream_detector_\w+_(total|count)\b", line)}
+        counts = re.compile(r"stream_detector_\w+_(total|count)")
+        return {(s.name, *s.labels.items()) for s in server.samples() if counts.fullmatch(s.name)}
 
     server = serve(allow=web.url)
     before = series()
